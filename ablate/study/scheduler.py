@@ -116,10 +116,9 @@ class Scheduler:
             alike[key if together else work.run.id].append(work)
         for group in alike.values():
             first, recipe = group[0], group[0].run.recipe
-            # As large as helps, but small enough to give every slot its share.
-            share = math.ceil(len(works) / self._executor.slots(first.device))
-            size = min(runs_at_once(recipe, recipe.trainer.device), share)
-            for part in np.array_split(np.arange(len(group)), math.ceil(len(group) / size)):
+            largest = runs_at_once(recipe, recipe.trainer.device)
+            count = cohorts_for(len(group), len(works), largest, self._executor.slots(first.device))
+            for part in np.array_split(np.arange(len(group)), count):
                 yield TrainJob(
                     data=first.data,
                     device=first.device,
@@ -139,3 +138,11 @@ class Scheduler:
 
     def _show(self) -> None:
         self._listener.progress(self._done + sum(self._running.values()), self._total)
+
+
+def cohorts_for(runs: int, among: int, largest: int, slots: int) -> int:
+    """Into how many cohorts to divide `runs` that are alike, `among` all that wait."""
+    # As large as helps, but small enough to give every slot its share.
+    count = math.ceil(runs / min(largest, math.ceil(among / slots)))
+    # A last round with fewer cohorts than slots would leave some idle.
+    return count if count <= slots else min(runs, slots * math.ceil(count / slots))
