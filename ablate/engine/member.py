@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from ablate.engine import evaluate
+from ablate.engine.final import FinalPass
 from ablate.engine.network import Network
 from ablate.engine.recipe import Recipe
 from ablate.engine.resident import Resident
@@ -28,6 +29,7 @@ class Task:
     recipe: Recipe
     fit: Fit
     is_trial: bool = False  # skips the figures on training rows
+    final: FinalPass | None = None  # for a fit that is a whole run
 
 
 @dataclass
@@ -44,6 +46,10 @@ class Member:
     def __init__(self, task: Task, data: Resident) -> None:
         self.task, self.recipe, self.fit = task, task.recipe, task.fit
         self.network = Network(self.recipe, data, self.fit)
+        # A stack is measured at once, and would hold too many predictions.
+        self._final = None if self.recipe.stacked else task.final
+        if self._final:
+            self._final.network = self.network
         self.progress = Progress()
         self._kept: Tensors = {}
         parameters, buffers = self.network.parameters(), self.network.buffers()
@@ -96,6 +102,12 @@ class Member:
         val = self.network.data.dataset.val
         parts = {} if self.task.is_trial else {"train": (self.fit.rows, self.fit.targets)}
         return parts | ({"val": (val, self.fit.val_targets)} if len(val) else {})
+
+    def summaries(self, weights: Sequence[Tensors], part: str) -> list[Figures]:
+        """For itself and the neighbours that follow the same rows."""
+        if self._final and self.epoch + 1 == self.fit.epochs:
+            return [self._final.summary(self.network, weights[0], part)]
+        return summaries(self.network, weights, *self.followed()[part])
 
     def conclude_epoch(self, figures: Figures, evaluated: Tensors) -> None:
         self.progress.history.append(figures)
@@ -181,7 +193,7 @@ def finish_epoch(members: Sequence[Member]) -> None:
             on_same_rows[part, id(rows), id(targets)].append(index)
     for (part, _, _), indices in on_same_rows.items():
         first = members[indices[0]]
-        found = summaries(first.network, [weights[i] for i in indices], *first.followed()[part])
+        found = first.summaries([weights[index] for index in indices], part)
         for index, summary in zip(indices, found, strict=True):
             figures[index] |= {f"{part}_{name}": value for name, value in summary.items()}
     for member, measured, parameters in zip(members, figures, evaluated, strict=True):

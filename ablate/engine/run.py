@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ablate.engine import evaluate, loop
+from ablate.engine.final import FinalPass
 from ablate.engine.member import Task
 from ablate.engine.network import Network
 from ablate.engine.procedures import fit_run
@@ -51,7 +52,7 @@ class RunSpec:
     def task(self, data: Resident) -> Task:
         rows = data.dataset.train
         fit = Fit(self.seed, rows, self.recipe.trainer.epochs_for(len(rows)), stop=self.bar)
-        return Task(self.id, self.recipe, fit, self.is_trial)
+        return Task(self.id, self.recipe, fit, self.is_trial, FinalPass())
 
 
 def train_runs(runs: Sequence[RunSpec], data: Resident, observer: loop.Observer) -> list[Result]:
@@ -63,40 +64,40 @@ def train_runs(runs: Sequence[RunSpec], data: Resident, observer: loop.Observer)
     else:
         fitted = loop.train(tasks, data, observer)
 
-    def own_network(run: RunSpec) -> Network:
-        """Unless it stacks, a model may hold more of its seed than its weights show."""
-        if run.recipe.stacked:
+    def own_network(task: Task) -> Network:
+        """Unless it stacks, a model may hold more of its run than its weights show."""
+        if task.final and task.final.network:
+            return task.final.network
+        if task.recipe.stacked or task is tasks[0]:
             return network
-        own = network if run is runs[0] else Network(run.recipe, data, run.task(data).fit)
-        own.seed_torch("predictions")
-        return own
+        return Network(task.recipe, data, task.fit)
 
     results: list[Result] = []
     # Figures from predictions can take longer than a GPU takes to train, and NumPy frees the GIL.
     with ThreadPoolExecutor(threads := torch.get_num_threads()) as pool:
         for start in range(0, len(runs), threads):
-            some = list(zip(runs, fitted, strict=True))[start : start + threads]
-            found = [_predictions(run, one, own_network(run)) for run, one in some]
+            some = list(zip(tasks, fitted, strict=True))[start : start + threads]
+            found = [_predictions(task, one, own_network(task)) for task, one in some]
             figures = pool.map(partial(_figures, network), found)
             results += [
-                _result(run, one, network, predicted, measured)
-                for (run, one), predicted, measured in zip(some, found, figures, strict=True)
+                _result(task, one, network, predicted, measured)
+                for (task, one), predicted, measured in zip(some, found, figures, strict=True)
             ]
     return results
 
 
-def _predictions(run: RunSpec, fitted: Fitted, network: Network) -> dict[str, Predictions] | None:
+def _predictions(task: Task, fitted: Fitted, network: Network) -> dict[str, Predictions] | None:
     """By part of the data. A run that diverged has none."""
     if fitted.status != "ok":
         return None
-    dataset, ensemble = network.data.dataset, fitted.ensemble
-    parts = {"val": dataset.val}
-    if not run.is_trial:
-        parts = {"train": dataset.train, **parts, "test": dataset.test}
+    assert task.final is not None
+    parts = {"val": fitted.validated}
+    if not task.is_trial:
+        parts = {"train": fitted.ensemble, **parts, "test": fitted.ensemble}
     found = {
-        part: evaluate.predictions(network, fitted.validated if part == "val" else ensemble, rows)
-        for part, rows in parts.items()
-        if len(rows)
+        part: task.final.predictions(network, ensemble, part)
+        for part, ensemble in parts.items()
+        if len(getattr(network.data.dataset, part))
     }
     return found if all(np.isfinite(one.outputs).all() for one in found.values()) else None
 
@@ -109,7 +110,7 @@ def _figures(network: Network, found: dict[str, Predictions] | None) -> Figures:
 
 
 def _result(
-    run: RunSpec,
+    task: Task,
     fitted: Fitted,
     network: Network,
     found: dict[str, Predictions] | None,
@@ -121,12 +122,12 @@ def _result(
         "passes": fitted.rows_seen / len(dataset.train),
         "seconds": fitted.seconds,
     }
-    record = Record(id=run.id, status=fitted.status, figures=cost, history=fitted.history)
+    record = Record(id=task.name, status=fitted.status, figures=cost, history=fitted.history)
     if found is None:
         return Result(dataclasses.replace(record, status="diverged"))
     weight_names = network.setup.weight_names()
     figures |= _weight_figures(ensemble, network) | cost | fitted.figures
-    if run.is_trial:
+    if task.is_trial:
         return Result(dataclasses.replace(record, figures=figures))
     metric = main_metric(dataset.info.task)
     figures["gap"] = figures[f"train_{metric}"] - figures[f"test_{metric}"]
