@@ -81,3 +81,11 @@ def token_rows(rows=300, length=8, vocabulary=12):
     """Tokens, and whether token 1 occurs among them."""
     tokens = np.random.default_rng(0).integers(vocabulary, size=(rows, length))
     return tokens, (tokens == 1).any(axis=1).astype(np.int64)
+
+
+class Convolves(nn.Conv2d):
+    def __init__(self):
+        super().__init__(1, 10, 8)
+
+    def forward(self, inputs):
+        return super().forward(inputs).flatten(1)

@@ -2,29 +2,21 @@
 
 import pytest
 import torch
-from torch import nn
 
 from ablate.engine import final, loop
 from ablate.engine.call import Call
 from ablate.engine.resident import Resident
 from ablate.engine.run import RunSpec, train_runs
+from tests.custom_models import Convolves
 from tests.support import CPU, dataset, recipe
 
 
-class Plain(nn.Conv2d):
-    def __init__(self):
-        super().__init__(1, 10, 8)
-
-    def forward(self, inputs):
-        return super().forward(inputs).flatten(1)
-
-
-class AlwaysDrops(Plain):
+class AlwaysDrops(Convolves):
     def forward(self, inputs):
         return super().forward(inputs * (torch.rand_like(inputs) > 0.2))
 
 
-class WarmsUp(Plain):
+class WarmsUp(Convolves):
     steps = 0
 
     def forward(self, inputs):
@@ -38,7 +30,7 @@ def record(model, *overrides):
 
 
 def test_the_last_weights_predict_each_row_once():
-    class Counted(Plain):
+    class Counted(Convolves):
         def forward(self, inputs):
             if not torch.is_grad_enabled() and len(inputs) > 100:  # probes take a few rows
                 batches.append(len(inputs))
@@ -49,7 +41,7 @@ def test_the_last_weights_predict_each_row_once():
     assert sum(batches) == 3 * (len(data.train) + len(data.val)) + len(data.test)
 
 
-@pytest.mark.parametrize("model", [Plain, AlwaysDrops])
+@pytest.mark.parametrize("model", [Convolves, AlwaysDrops])
 @pytest.mark.parametrize("method", ["l1", "ema", "swa", "snapshot", "early_stopping"])
 def test_figures_equal_those_of_a_pass_of_their_own(monkeypatch, model, method):
     # So high a rate that the last epoch need not be the best.
@@ -61,7 +53,7 @@ def test_figures_equal_those_of_a_pass_of_their_own(monkeypatch, model, method):
 
 def test_the_last_epoch_is_measured_like_the_others():
     short, long = (
-        record(Plain, "trainer.schedule=constant", f"trainer.epochs={n}") for n in (2, 3)
+        record(Convolves, "trainer.schedule=constant", f"trainer.epochs={n}") for n in (2, 3)
     )
     assert short.history[1] == pytest.approx(long.history[1], rel=1e-6)
 

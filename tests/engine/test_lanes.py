@@ -16,6 +16,7 @@ from ablate.engine.resident import Resident
 from ablate.engine.run import RunSpec, train_runs
 from ablate.engine.summaries import stacked_totals
 from ablate.protocol import Fit
+from tests.custom_models import Convolves
 from tests.support import CPU, dataset, fit, recipe, weights
 
 
@@ -34,14 +35,6 @@ def test_runs_take_turns_and_end_as_they_would_alone():
     assert order == ["0-0", "1-0", "2-0", "0-0", "2-0", "0-0"]
     for one, other in zip(together, fit(alone, dataset()), strict=True):
         torch.testing.assert_close(weights(one), weights(other), atol=0, rtol=0)
-
-
-class Convolves(nn.Conv2d):
-    def __init__(self):
-        super().__init__(1, 10, 8)
-
-    def forward(self, inputs):
-        return super().forward(inputs).flatten(1)
 
 
 class RollsDice(Convolves):
