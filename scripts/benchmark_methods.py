@@ -24,6 +24,7 @@ from ablate.engine.cohort import Cohort
 from ablate.engine.device import training_settings
 from ablate.engine.member import Member
 from ablate.engine.rehearsal import rehearse
+from ablate.engine.replay import RECORDERS
 from ablate.engine.resident import Resident
 from ablate.engine.run import RunSpec
 from ablate.errors import InputError
@@ -129,6 +130,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="names of methods or of groups")
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
+    del RECORDERS["cpu"]  # or only the later rows would be replayed
     for model in arguments.models:
         rows = []
         for label, overrides in cases(arguments.only):

@@ -5,7 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-import ablate.engine  # noqa: F401  (sets MKL up before any test multiplies matrices)
+from ablate.engine import replay  # sets MKL up, too, before any test multiplies matrices
+from ablate.engine.traces import CpuTraces
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
@@ -24,3 +25,9 @@ def in_a_temporary_folder(tmp_path, monkeypatch):
 def without_ray(monkeypatch):
     """Starting Ray reaches out to the network, and even a dry run starts it."""
     monkeypatch.setitem(sys.modules, "ray", None)
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_steps(monkeypatch):
+    """Or the order of the tests would decide which of them are replayed."""
+    monkeypatch.setitem(replay.RECORDERS, "cpu", CpuTraces())

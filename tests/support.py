@@ -12,6 +12,7 @@ import torch
 
 from ablate.analysis.export import write_tables
 from ablate.analysis.study import Study
+from ablate.cli.catalogue import options
 from ablate.cli.launch import Command, train, with_plan
 from ablate.data.dataset import DataInfo, Dataset
 from ablate.data.prepare import prepare
@@ -19,6 +20,7 @@ from ablate.engine import loop
 from ablate.engine.device import training_settings
 from ablate.engine.member import Task
 from ablate.engine.resident import Resident
+from ablate.engine.traces import CpuTraces
 from ablate.protocol import Fit
 from ablate.study.build.data import build_data
 from ablate.study.build.recipe import build_recipe
@@ -27,6 +29,7 @@ from ablate.study.listener import Listener
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
+RUNNABLE = [option.override for option in options() if "???" not in option.node.values()]
 
 
 class Transcript(Listener):
@@ -35,6 +38,28 @@ class Transcript(Listener):
 
     def say(self, text):
         self.text += text + "\n"
+
+
+class CountedTraces(CpuTraces):
+    replays = 0
+
+    def record(self, action):
+        graph = super().record(action)
+
+        def again():
+            self.replays += 1
+            graph()
+
+        return again
+
+
+class Tracer(CountedTraces):
+    """Records whenever a GPU would."""
+
+    max_graphs = 2
+
+    def repays(self, arms, steps):
+        return True
 
 
 def plan(*overrides, multirun=True, **command):
@@ -49,14 +74,14 @@ def study(*overrides, multirun=True, listener=None, **command):
     return finished
 
 
-def shell(*arguments, module="ablate", extra_environment=None, **options):
+def shell(*arguments, module="ablate", extra_environment=None, **settings):
     """Run the real command in a process of its own."""
     return subprocess.run(
         [sys.executable, "-m", module, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": str(ROOT)} | (extra_environment or {}),
         capture_output=True,
         encoding="utf-8",
-        **options,
+        **settings,
     )
 
 

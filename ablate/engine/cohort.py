@@ -48,7 +48,7 @@ class Cohort:
         self.members = members
         self._arms = list(self._by_arm())
         self._stepper = self._arms[0].stepper  # arms differ only after the backward pass
-        self._trained = members[0].trained
+        self._trained, self._first_epoch = members[0].trained, members[0].epoch
         self.tensors = {
             key: _joined(self.stacked, [m.tensors[key] for m in members], like_weights=True)
             for key in members[0].tensors
@@ -58,7 +58,7 @@ class Cohort:
         if self.stacked:
             for index, member in enumerate(members):
                 member.tensors = {key: all.detach()[index] for key, all in self.tensors.items()}
-        self._replayer = Replayer(self.tensors, self.network)
+        self._replayer = Replayer(self.tensors, [arm.stepper.network for arm in self._arms])
         matrices = [p for p in self.network.model.parameters() if p.ndim > 1]
         self._smallest_matrix = min((matrix.numel() for matrix in matrices), default=0)
         self._noise = Noise(members, partial(_joined, self.stacked))
@@ -80,7 +80,7 @@ class Cohort:
         columns, numbers = self._columns(), self._schedule()
         sizes = [rows.shape[-1] for rows in columns["batch/rows"]]
         self.network.model.train()
-        self._replayer.start_epoch()
+        self._replayer.start_epoch(self._steps_ahead())
         with self._stepper.intercepting():
             for index, noise in enumerate(self._noise.for_epoch(sizes)):
                 inputs = {key: values[index] for key, values in columns.items()}
@@ -98,6 +98,14 @@ class Cohort:
         if not self.stacked:
             # A model may replace a buffer rather than update it.
             first.tensors |= prefixed("buffer/", self.network.buffers())
+
+    def _steps_ahead(self) -> int:
+        """A cohort ends when a member stops. If one may, expect as many epochs as have passed."""
+        setup, epoch = self.network.setup, self.members[0].epoch
+        epochs = setup.epochs - epoch
+        if self.recipe.using("after_epoch") or any(member.fit.stop for member in self.members):
+            epochs = min(epochs, max(epoch - self._first_epoch, 1))
+        return epochs * setup.steps_per_epoch
 
     def _columns(self) -> dict[str, tuple[Tensor, ...]]:
         """The epoch's row numbers, and what goes with them, in batches."""

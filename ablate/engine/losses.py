@@ -13,6 +13,7 @@ from ablate.errors import InputError, NotApplicable, describe
 from ablate.protocol import Batch, DataInfo
 
 _PROBED_ROWS = 16
+_FLOATS_IN_A_VECTOR = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,9 @@ class Criterion:
 
 
 def _log_softmax(logits: Tensor) -> Tensor:
-    # With few classes the kernel is seven times quicker across rows than along them.
-    return logits.T.log_softmax(0).T if logits.shape[1] < 16 else logits.log_softmax(1)
+    # Classes that do not fill a CPU's vector register are several times quicker across rows.
+    is_narrow = logits.is_cpu and logits.shape[1] < _FLOATS_IN_A_VECTOR
+    return logits.T.log_softmax(0).T if is_narrow else logits.log_softmax(1)
 
 
 class _Custom:

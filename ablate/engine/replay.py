@@ -1,7 +1,7 @@
-"""Recording a step once and replaying it, which spares a GPU the launch of every kernel."""
+"""Recording a step once and replaying it, which spares the device its wait for Python."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -11,28 +11,33 @@ from torch import nn
 from ablate.engine.device import own_generators
 from ablate.engine.network import Network
 from ablate.engine.step import copy_into
-from ablate.errors import InputError
+from ablate.engine.traces import Action, CpuTraces
 from ablate.generators import other_generators
 from ablate.protocol import Tensors
 
-Action = Callable[[], object]
-
-# Full batches and an epoch's last one. Each graph holds the memory of a whole step.
-_MAX_GRAPHS = 2
-# Of the change that a step makes. Kernels that add in no fixed order differ by far less.
-_TOLERANCE = 0.01
-
 
 class Recorder(Protocol):
-    def needs_host(self, action: Action) -> bool:
-        """Do it, and tell whether it waited for the device or drew from the host's generator."""
+    tolerance: float  # by how much a graph may miss the step, as a share of the step's change
+    max_graphs: int  # one for each shape of inputs
+
+    def repays(self, arms: Sequence[Network], steps: int) -> bool:
+        """Whether to record for so many steps. Asked before each epoch, until it says yes."""
+
+    def waits(self, action: Action) -> bool:
+        """Do it, and tell whether it waited for the device."""
 
     def record(self, action: Action) -> Action: ...
 
 
 class CudaGraphs:
-    def needs_host(self, action: Action) -> bool:
-        mode, generator = torch.cuda.get_sync_debug_mode(), torch.get_rng_state()
+    tolerance = 0.01  # kernels that add in no fixed order differ by far less
+    max_graphs = 2  # full batches and an epoch's last one; each holds the memory of a whole step
+
+    def repays(self, arms: Sequence[Network], steps: int) -> bool:
+        return True
+
+    def waits(self, action: Action) -> bool:
+        mode = torch.cuda.get_sync_debug_mode()
         with warnings.catch_warnings(record=True) as heard:
             warnings.simplefilter("always")
             torch.cuda.set_sync_debug_mode("warn")
@@ -40,8 +45,7 @@ class CudaGraphs:
                 action()
             finally:
                 torch.cuda.set_sync_debug_mode(mode)
-        waited = any("called a synchronizing" in str(warning.message) for warning in heard)
-        return waited or not torch.equal(generator, torch.get_rng_state())
+        return any("called a synchronizing" in str(warning.message) for warning in heard)
 
     def record(self, action: Action) -> Action:
         graph = torch.cuda.CUDAGraph()
@@ -51,7 +55,7 @@ class CudaGraphs:
         return graph.replay
 
 
-RECORDERS: dict[str, Recorder] = {"cuda": CudaGraphs()}
+RECORDERS: dict[str, Recorder] = {"cuda": CudaGraphs(), "cpu": CpuTraces()}
 
 
 def may_replay(network: Network) -> bool:
@@ -67,15 +71,20 @@ class Replayer:
     Python has a part in it, and the third is taken both ways. Only a graph that agreed is used.
     """
 
-    def __init__(self, state: Tensors, network: Network) -> None:
-        self._state, self._model, self._device = state, network.model, network.data.device
-        self._recorder = RECORDERS.get(self._device.type) if may_replay(network) else None
+    def __init__(self, state: Tensors, arms: Sequence[Network]) -> None:
+        """The first arm's model takes the steps for all."""
+        self._state, self._arms = state, arms
+        self._model, self._device = arms[0].model, arms[0].data.device
+        self._waiting = RECORDERS.get(self._device.type) if may_replay(arms[0]) else None
+        self._recorder: Recorder | None = None
         self._assumed: object = None  # what the graphs take to be constant
         self._warm: set[object] = set()
         self._slots: dict[object, Tensors] = {}  # from which a graph reads its inputs
         self._graphs: dict[object, Action] = {}
 
-    def start_epoch(self) -> None:
+    def start_epoch(self, steps_ahead: int) -> None:
+        if self._waiting and self._waiting.repays(self._arms, steps_ahead):
+            self._recorder, self._waiting = self._waiting, None
         if self._recorder and self._graphs and self._assumed != self._constants():
             self._recorder = None
 
@@ -88,14 +97,14 @@ class Replayer:
             self._graphs[shapes]()
             return True
         if recorder is None or shapes not in self._warm:
-            if len(self._warm) < _MAX_GRAPHS:
+            if recorder and len(self._warm) < recorder.max_graphs:
                 self._warm.add(shapes)
             step(inputs)
         elif shapes not in self._slots:
-            self._slots[shapes], before = _copies(inputs), (self._constants(), other_generators())
+            self._slots[shapes], before = _copies(inputs), (self._constants(), _host_generators())
             if (
-                recorder.needs_host(lambda: step(inputs))
-                or before != (self._constants(), other_generators())
+                recorder.waits(lambda: step(inputs))
+                or before != (self._constants(), _host_generators())
                 or any(value.device.type != self._device.type for value in inputs.values())
             ):
                 self._recorder = None
@@ -110,7 +119,7 @@ class Replayer:
     ) -> Action | None:
         """Take the step, and return a graph, recorded on other inputs, if it did the same."""
         before, replayed = _copies(self._state), None
-        with suppress(RuntimeError, InputError):
+        with suppress(Exception):  # a fault of the step itself comes again below
             with own_generators(self._device):
                 replay = recorder.record(lambda: step(slots))
             copy_into(self._state, before)
@@ -122,7 +131,8 @@ class Replayer:
         step(inputs)
         agrees = replayed is not None and all(
             torch.equal(replayed[key].isfinite(), value.isfinite())
-            and _distance(replayed[key], value) <= _TOLERANCE * _distance(before[key], value)
+            and _distance(replayed[key], value)
+            <= recorder.tolerance * _distance(before[key], value)
             for key, value in self._state.items()
         )
         return replay if agrees else None
@@ -140,6 +150,10 @@ class Replayer:
             if isinstance(value, torch.Tensor)
         ]
         return numbers, tensors, [value.data_ptr() for value in self._state.values()]
+
+
+def _host_generators() -> object:
+    return torch.get_rng_state().numpy().tobytes(), other_generators()
 
 
 def _copies(tensors: Tensors) -> Tensors:

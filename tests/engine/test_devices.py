@@ -10,7 +10,6 @@ import pytest
 import torch
 from torch import nn
 
-from ablate.cli.catalogue import options
 from ablate.engine import loop, noise, replay
 from ablate.engine.call import Call
 from ablate.engine.cohort import Cohort
@@ -20,10 +19,9 @@ from ablate.engine.rehearsal import rehearse
 from ablate.engine.resident import Resident
 from ablate.protocol import Fit, Random
 from ablate.testing.rig import Rig, recipe_of
-from tests.support import CPU, dataset, recipe, study, weights
+from tests.support import CPU, RUNNABLE, dataset, recipe, study, weights
 
 GPU = torch.device("cuda")
-RUNNABLE = [option.override for option in options() if "???" not in option.node.values()]
 WAITS_FOR_THE_GPU = {"regularizer=nuclear"}
 # A step is recorded only when it comes for the third time.
 LONG_ENOUGH = {"regularizer=boosting": ["regularizer.boosting.epoch_share=1"]}

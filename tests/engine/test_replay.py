@@ -1,6 +1,6 @@
 """A replayed step does what the step itself would, or is not used.
 
-A traced graph stands in for a CUDA graph: both repeat tensor operations, and run no Python.
+A CPU's trace stands in for a CUDA graph: both repeat tensor operations, and run no Python.
 """
 
 import dataclasses
@@ -11,7 +11,6 @@ import weakref
 import pytest
 import torch
 from torch import nn
-from torch.fx.experimental.proxy_tensor import make_fx
 
 from ablate.engine import replay
 from ablate.engine.call import Call
@@ -19,28 +18,10 @@ from ablate.engine.cohort import Cohort
 from ablate.engine.member import Member, Task
 from ablate.engine.resident import Resident
 from ablate.protocol import Fit
-from tests.support import CPU, dataset, fit, recipe, weights
+from tests.support import CPU, Tracer, dataset, fit, recipe, weights
 
 SHORT = ("trainer.epochs=4", "trainer.batch_size=256")
 STEPS = 4 * 5  # four full batches and a short one in each epoch
-
-
-class Tracer:
-    replays = 0
-
-    def needs_host(self, action):
-        action()
-        return False
-
-    def record(self, action):
-        graph = make_fx(lambda: action())()
-
-        @torch.no_grad()
-        def again():
-            self.replays += 1
-            graph()
-
-        return again
 
 
 def member(*overrides):
@@ -53,7 +34,7 @@ def replays_while_equal(monkeypatch, trained, seeds=(0,)):
     expected = fit(trained, dataset(), seeds)
     monkeypatch.setitem(replay.RECORDERS, "cpu", tracer := Tracer())
     for one, other in zip(expected, fit(trained, dataset(), seeds), strict=True):
-        torch.testing.assert_close(weights(one), weights(other), atol=1e-6, rtol=0)
+        torch.testing.assert_close(weights(one), weights(other), atol=0, rtol=0)
     return tracer.replays
 
 
@@ -91,6 +72,11 @@ class RollsDice(Dense):
         return 1 if random.random() < 0.9 else 2
 
 
+class Drops(Dense):
+    def factor(self, inputs):
+        return nn.functional.dropout(torch.ones(10), 1e-4)
+
+
 class ReplacesABuffer(Dense):
     def factor(self, inputs):
         self.mean = (self.mean + inputs.mean()) / 2
@@ -111,7 +97,7 @@ class Recurrent(Dense):
         return 1 + self.rows(inputs[:, 0])[0][:, -1]
 
 
-@pytest.mark.parametrize("model", [WarmsUp, RollsDice, ReplacesABuffer, Branches, Recurrent])
+@pytest.mark.parametrize("model", [WarmsUp, RollsDice, Drops, ReplacesABuffer, Branches, Recurrent])
 def test_a_step_that_needs_python_is_never_replayed(monkeypatch, model):
     trained = dataclasses.replace(recipe(*SHORT), model=Call(model))
     assert replays_while_equal(monkeypatch, trained) == 0
@@ -120,7 +106,8 @@ def test_a_step_that_needs_python_is_never_replayed(monkeypatch, model):
 def test_a_graph_that_froze_an_input_is_dropped(monkeypatch):
     monkeypatch.setitem(replay.RECORDERS, "cpu", tracer := Tracer())
     state = {"sum": torch.zeros(())}
-    replayer = replay.Replayer(state, member().network)
+    replayer = replay.Replayer(state, [member().network])
+    replayer.start_epoch(10)
     for number in range(1, 11):
         replayer.take(
             lambda inputs: state["sum"].add_(inputs["n"].tolist()[0]), {"n": torch.tensor([number])}

@@ -1,0 +1,105 @@
+"""Replaying a step on a CPU as a list of kernels, without the modules, vmap or autograd."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from ablate.engine.building import is_built_in
+from ablate.engine.call import Call
+from ablate.engine.network import Network
+
+Action = Callable[[], object]
+Values = dict[fx.Node, Any]  # what each operation gave in one step
+
+# Costs in replayed steps of a stack, with a margin. A process's first trace imports much of torch.
+_STEPS_FOR_A_TRACE = 300
+_STEPS_FOR_THE_IMPORT = 2000
+_GAIN_UNSTACKED = 1 / 3
+# Parameters times rows. Beyond it a step is all arithmetic, and a trace would only hold memory.
+_MAX_PRODUCTS = 2**27
+
+
+class CpuTraces:
+    # Whether a run is replayed depends on the runs before it, so it must not change one bit.
+    tolerance = 0.0
+    max_graphs = 1  # an epoch's short last batch would not repay its trace
+
+    def __init__(self) -> None:
+        self._offered = 0.0  # steps that this process replayed, or could have
+
+    def repays(self, arms: Sequence[Network], steps: int) -> bool:
+        gain = 1 if arms[0].recipe.stacked else _GAIN_UNSTACKED
+        ahead = gain * steps
+        if ahead < _STEPS_FOR_A_TRACE or not all(map(_suits, arms)):
+            return False
+        is_worth_it = self._offered + ahead >= _STEPS_FOR_THE_IMPORT
+        self._offered += ahead if is_worth_it else gain * arms[0].setup.steps_per_epoch
+        return is_worth_it
+
+    def waits(self, action: Action) -> bool:
+        action()
+        return False  # `make_fx` itself refuses a step that reads a value that it computed
+
+    def record(self, action: Action) -> Action:
+        traced = make_fx(lambda: action())()
+        interpreter = fx.Interpreter(traced, garbage_collect_values=False)
+        with torch.no_grad():
+            interpreter.run()
+        if any(_changes_layout(node, interpreter.env) for node in traced.graph.nodes):
+            raise RuntimeError("The step's tensors may change shape.")
+        _fold_views(traced, interpreter.env)
+        return torch.inference_mode()(traced.forward)
+
+
+def _suits(network: Network) -> bool:
+    """Only our own code is known to keep nothing in Python, which a trace would freeze."""
+    recipe, model = network.recipe, network.model
+    return (
+        is_built_in(recipe.model)
+        and all(
+            type(method).__module__.startswith("ablate.")
+            and not any(isinstance(value, Call) for value in vars(method).values())
+            for method in recipe.methods.values()
+        )
+        and all(parameter.ndim <= 2 for parameter in model.parameters())  # no convolution
+        and sum(map(torch.numel, model.parameters())) * network.setup.batch_size <= _MAX_PRODUCTS
+    )
+
+
+def _changes_layout(node: fx.Node, values: Values) -> bool:
+    """Whether a layout that was seen once need not hold at the next step."""
+    if node.target is torch.ops.aten.index.Tensor:  # only with a mask
+        return any(values[given].dtype == torch.bool for given in node.all_input_nodes)
+    tags = getattr(node.target, "tags", ())
+    return torch.Tag.dynamic_output_shape in tags or torch.Tag.inplace_view in tags
+
+
+def _fold_views(traced: fx.GraphModule, values: Values) -> None:
+    """Half of a step's operations only make views. Make each in one call, or once for all steps."""
+    graph = traced.graph
+    owners: dict[tuple[int, torch.dtype], fx.Node] = {}
+    for node in list(graph.nodes):
+        view = values[node]
+        if not isinstance(view, Tensor) or not view.numel():
+            continue
+        owner = owners.setdefault((view.untyped_storage().data_ptr(), view.dtype), node)
+        if owner is node or node.op == "get_attr":
+            continue
+        with graph.inserting_after(node):
+            if owner.op == "get_attr":
+                traced.register_buffer(name := f"view_of_{node.name}", view.detach())
+                folded = graph.get_attr(name)
+            elif _layout(view) == _layout(values[owner]):
+                folded = owner
+            else:
+                folded = graph.call_method("as_strided", (owner, *_layout(view)))
+        node.replace_all_uses_with(folded)
+    graph.eliminate_dead_code()
+    traced.recompile()
+
+
+def _layout(tensor: Tensor) -> tuple[tuple[int, ...], tuple[int, ...], int]:
+    return tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset())

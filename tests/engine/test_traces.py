@@ -1,0 +1,102 @@
+"""A CPU replays a step only where that is safe and repays, and no bit of a result shows it."""
+
+import dataclasses
+
+import pytest
+import torch
+from torch import nn
+
+from ablate.engine import replay
+from ablate.engine.call import Call
+from ablate.engine.network import Network
+from ablate.engine.resident import Resident
+from ablate.engine.traces import CpuTraces
+from ablate.protocol import Fit
+from ablate.regularizers.penalties import L2
+from ablate.testing.rig import Rig
+from tests.support import CPU, RUNNABLE, CountedTraces, Tracer, dataset, fit, recipe
+
+LONG = 10_000
+# Full batches only come twice an epoch, and a step is recorded when it comes for the third time.
+TOO_SHORT = {"regularizer=boosting"}
+
+
+def network(trained):
+    return Network(trained, Resident(dataset(), CPU), Fit(0, dataset().train, 60))
+
+
+@pytest.mark.parametrize("override", RUNNABLE)
+def test_replaying_a_method_changes_no_bit(monkeypatch, override):
+    rig = Rig.on_first_problem(recipe(override).methods)
+    (expected,) = rig.train([rig.run()])
+    monkeypatch.setitem(replay.RECORDERS, "cpu", tracer := Tracer())
+    tracer.max_graphs = 1
+    (found,) = rig.train([rig.run()])
+    torch.testing.assert_close(found.members, expected.members, atol=0, rtol=0)
+    assert found.record.history == expected.record.history
+    assert tracer.replays > 1 or override in TOO_SHORT
+
+
+def test_a_view_follows_its_tensor_from_step_to_step():
+    total, step = torch.zeros(2, 3), torch.ones(3, 2)
+
+    def add_rows():
+        doubled = 2 * step
+        doubled.T[1].neg_()
+        total[:, 1:].add_(doubled.T[:, :2])
+
+    graph = CpuTraces().record(add_rows)
+    total.zero_()
+    for _ in range(2):
+        step.copy_(torch.arange(6).view(3, 2))
+        graph()
+    assert total.tolist() == [[0, 0, 8], [0, -4, -12]]
+
+
+@pytest.mark.parametrize("reshape", [lambda x: x[x > 0], lambda x: x.clone().unsqueeze_(0)])
+def test_shapes_that_may_change_are_not_recorded(reshape):
+    with pytest.raises(RuntimeError, match="shape"):
+        CpuTraces().record(lambda: reshape(torch.randn(4)).sum())
+
+
+def test_short_runs_are_replayed_once_there_have_been_enough():
+    traces, arms = CpuTraces(), [network(recipe(stacked=True))]
+    steps = arms[0].setup.steps_per_epoch
+    assert not any(traces.repays(arms, left * steps) for left in range(60, 0, -1))
+    assert any(traces.repays(arms, left * steps) for _ in range(2) for left in range(60, 0, -1))
+    assert traces.repays(arms, 60 * steps)
+    assert not traces.repays(arms, steps)
+
+
+class Own(L2):
+    elementwise = True
+
+
+def own_model():
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, 10))
+
+
+@pytest.mark.parametrize(
+    ("overrides", "changes", "is_replayed"),
+    [
+        (("model=deep_mlp", "regularizer=[l1,dropout]"), {}, True),
+        (("model=cnn",), {}, False),
+        (("model.hidden=[2048,2048]",), {}, False),
+        ((), {"model": Call(own_model)}, False),
+        ((), {"methods": {"regularizer.own": Own(lam=0.1)}}, False),
+        (("augmentation=custom", "augmentation.custom._target_=torch.nn.Dropout"), {}, False),
+    ],
+)
+def test_only_small_dense_steps_of_our_own_code_are_replayed(overrides, changes, is_replayed):
+    arms = [network(recipe()), network(recipe(*overrides, **changes))]
+    assert CpuTraces().repays(arms, LONG) == is_replayed
+
+
+@pytest.mark.parametrize(("regularizer", "replays"), [("l2", 2 * 134 - 2), ("early_stopping", 0)])
+def test_a_cohort_that_may_end_at_any_epoch_waits(monkeypatch, regularizer, replays):
+    monkeypatch.setattr("ablate.engine.traces._STEPS_FOR_THE_IMPORT", 0)
+    monkeypatch.setattr("ablate.engine.traces._STEPS_FOR_A_TRACE", 200)
+    monkeypatch.setitem(replay.RECORDERS, "cpu", traces := CountedTraces())
+    trained = recipe(f"regularizer={regularizer}", "trainer.batch_size=8", "trainer.epochs=2")
+    fit(dataclasses.replace(trained, stacked=True), dataset())
+    assert traces.replays == replays
