@@ -80,7 +80,7 @@ class Cohort:
         columns, numbers = self._columns(), self._schedule()
         sizes = [rows.shape[-1] for rows in columns["batch/rows"]]
         self.network.model.train()
-        self._replayer.start_epoch(self._steps_ahead())
+        self._replayer.start_epoch(self._steps_ahead(), first.task.rounds)
         with self._stepper.intercepting():
             for index, noise in enumerate(self._noise.for_epoch(sizes)):
                 inputs = {key: values[index] for key, values in columns.items()}

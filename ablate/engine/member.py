@@ -30,6 +30,7 @@ class Task:
     fit: Fit
     is_trial: bool = False  # skips the figures on training rows
     final: FinalPass | None = None  # for a fit that is a whole run
+    rounds: float = 1  # as in `RunSpec`
 
 
 @dataclass

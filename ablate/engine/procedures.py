@@ -47,7 +47,13 @@ class _Bench:
         frozen = {n: p for n, p in self.network.model.named_parameters() if not p.requires_grad}
         fits = [replace(fit, start=fit.start or dict(frozen)) for fit in fits]
         tasks = [
-            Task(f"{name}-{next(self.numbers)}", recipe.without(fit.without), fit, self.is_trial)
+            replace(
+                self.task,
+                name=f"{name}-{next(self.numbers)}",
+                recipe=recipe.without(fit.without),
+                fit=fit,
+                final=None,
+            )
             for fit in fits
         ]
         return loop.train(tasks, self.network.data, self.observer)

@@ -20,8 +20,8 @@ class Recorder(Protocol):
     tolerance: float  # by how much a graph may miss the step, as a share of the step's change
     max_graphs: int  # one for each shape of inputs
 
-    def repays(self, arms: Sequence[Network], steps: int) -> bool:
-        """Whether to record for so many steps. Asked before each epoch, until it says yes."""
+    def repays(self, arms: Sequence[Network], steps: int, rounds: float) -> bool:
+        """Whether to record, for so many cohorts of so many steps. Asked before each epoch."""
 
     def waits(self, action: Action) -> bool:
         """Do it, and tell whether it waited for the device."""
@@ -33,7 +33,7 @@ class CudaGraphs:
     tolerance = 0.01  # kernels that add in no fixed order differ by far less
     max_graphs = 2  # full batches and an epoch's last one; each holds the memory of a whole step
 
-    def repays(self, arms: Sequence[Network], steps: int) -> bool:
+    def repays(self, arms: Sequence[Network], steps: int, rounds: float) -> bool:
         return True
 
     def waits(self, action: Action) -> bool:
@@ -82,8 +82,8 @@ class Replayer:
         self._slots: dict[object, Tensors] = {}  # from which a graph reads its inputs
         self._graphs: dict[object, Action] = {}
 
-    def start_epoch(self, steps_ahead: int) -> None:
-        if self._waiting and self._waiting.repays(self._arms, steps_ahead):
+    def start_epoch(self, steps_ahead: int, rounds: float) -> None:
+        if self._waiting and self._waiting.repays(self._arms, steps_ahead, rounds):
             self._recorder, self._waiting = self._waiting, None
         if self._recorder and self._graphs and self._assumed != self._constants():
             self._recorder = None

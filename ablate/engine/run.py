@@ -48,11 +48,12 @@ class RunSpec:
     seed: int
     is_trial: bool = False  # sees no test data, and keeps neither weights nor predictions
     bar: Bar | None = None
+    rounds: float = 1  # how many cohorts its worker can expect to train, this one included
 
     def task(self, data: Resident) -> Task:
         rows = data.dataset.train
         fit = Fit(self.seed, rows, self.recipe.trainer.epochs_for(len(rows)), stop=self.bar)
-        return Task(self.id, self.recipe, fit, self.is_trial, FinalPass())
+        return Task(self.id, self.recipe, fit, self.is_trial, FinalPass(), self.rounds)
 
 
 def train_runs(runs: Sequence[RunSpec], data: Resident, observer: loop.Observer) -> list[Result]:

@@ -28,22 +28,22 @@ class CpuTraces:
     max_graphs = 1  # an epoch's short last batch would not repay its trace
 
     def __init__(self) -> None:
-        self._offered = 0.0  # steps that this process replayed, or could have
+        self._has_traced = False
 
-    def repays(self, arms: Sequence[Network], steps: int) -> bool:
-        gain = 1 if arms[0].recipe.stacked else _GAIN_UNSTACKED
-        ahead = gain * steps
-        if ahead < _STEPS_FOR_A_TRACE or not all(map(_suits, arms)):
-            return False
-        is_worth_it = self._offered + ahead >= _STEPS_FOR_THE_IMPORT
-        self._offered += ahead if is_worth_it else gain * arms[0].setup.steps_per_epoch
-        return is_worth_it
+    def repays(self, arms: Sequence[Network], steps: int, rounds: float) -> bool:
+        gain = steps * (1 if arms[0].recipe.stacked else _GAIN_UNSTACKED)
+        return (
+            gain >= _STEPS_FOR_A_TRACE
+            and (self._has_traced or gain * rounds >= _STEPS_FOR_THE_IMPORT)
+            and all(map(_suits, arms))
+        )
 
     def waits(self, action: Action) -> bool:
         action()
         return False  # `make_fx` itself refuses a step that reads a value that it computed
 
     def record(self, action: Action) -> Action:
+        self._has_traced = True
         traced = make_fx(lambda: action())()
         interpreter = fx.Interpreter(traced, garbage_collect_values=False)
         with torch.no_grad():

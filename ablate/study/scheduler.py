@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 
@@ -117,13 +118,15 @@ class Scheduler:
         for group in alike.values():
             first, recipe = group[0], group[0].run.recipe
             largest = runs_at_once(recipe, recipe.trainer.device)
-            count = cohorts_for(len(group), len(works), largest, self._executor.slots(first.device))
+            slots = self._executor.slots(first.device)
+            count = cohorts_for(len(group), len(works), largest, slots)
             for part in np.array_split(np.arange(len(group)), count):
+                rounds = max((self._total - self._done) / (len(part) * slots), 1)
                 yield TrainJob(
                     data=first.data,
                     device=first.device,
                     threads=self._threads_for(first),
-                    runs=[group[index].run for index in part],
+                    runs=[replace(group[index].run, rounds=rounds) for index in part],
                     checkpoints=self._store.checkpoints,
                 )
 

@@ -107,7 +107,7 @@ def test_a_graph_that_froze_an_input_is_dropped(monkeypatch):
     monkeypatch.setitem(replay.RECORDERS, "cpu", tracer := Tracer())
     state = {"sum": torch.zeros(())}
     replayer = replay.Replayer(state, [member().network])
-    replayer.start_epoch(10)
+    replayer.start_epoch(10, rounds=1)
     for number in range(1, 11):
         replayer.take(
             lambda inputs: state["sum"].add_(inputs["n"].tolist()[0]), {"n": torch.tensor([number])}

@@ -14,9 +14,8 @@ from ablate.engine.traces import CpuTraces
 from ablate.protocol import Fit
 from ablate.regularizers.penalties import L2
 from ablate.testing.rig import Rig
-from tests.support import CPU, RUNNABLE, CountedTraces, Tracer, dataset, fit, recipe
+from tests.support import CPU, RUNNABLE, CountedTraces, Tracer, dataset, fit, recipe, study
 
-LONG = 10_000
 # Full batches only come twice an epoch, and a step is recorded when it comes for the third time.
 TOO_SHORT = {"regularizer=boosting"}
 
@@ -59,13 +58,21 @@ def test_shapes_that_may_change_are_not_recorded(reshape):
         CpuTraces().record(lambda: reshape(torch.randn(4)).sum())
 
 
-def test_short_runs_are_replayed_once_there_have_been_enough():
+@pytest.mark.parametrize(("epochs", "is_replayed"), [(20, False), (60, True)])
+def test_a_search_counts_its_later_waves(monkeypatch, epochs, is_replayed):
+    monkeypatch.setitem(replay.RECORDERS, "cpu", traces := CountedTraces())
+    search = ("hydra/sweeper=optuna", "hydra.sweeper.n_trials=20", "seeds=1", "model=linear")
+    study("regularizer=l2", f"trainer.epochs={epochs}", *search)
+    # Three waves and a confirmation, each with 16 full batches an epoch.
+    assert traces.replays == is_replayed * 4 * (16 * epochs - 2)
+
+
+def test_only_the_first_trace_must_repay_the_import():
     traces, arms = CpuTraces(), [network(recipe(stacked=True))]
-    steps = arms[0].setup.steps_per_epoch
-    assert not any(traces.repays(arms, left * steps) for left in range(60, 0, -1))
-    assert any(traces.repays(arms, left * steps) for _ in range(2) for left in range(60, 0, -1))
-    assert traces.repays(arms, 60 * steps)
-    assert not traces.repays(arms, steps)
+    assert not traces.repays(arms, 1000, rounds=1)
+    traces.record(lambda: None)
+    assert traces.repays(arms, 1000, rounds=1)
+    assert not traces.repays(arms, 100, rounds=100)
 
 
 class Own(L2):
@@ -89,7 +96,7 @@ def own_model():
 )
 def test_only_small_dense_steps_of_our_own_code_are_replayed(overrides, changes, is_replayed):
     arms = [network(recipe()), network(recipe(*overrides, **changes))]
-    assert CpuTraces().repays(arms, LONG) == is_replayed
+    assert CpuTraces().repays(arms, 10_000, rounds=1) == is_replayed
 
 
 @pytest.mark.parametrize(("regularizer", "replays"), [("l2", 2 * 134 - 2), ("early_stopping", 0)])
