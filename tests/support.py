@@ -58,7 +58,7 @@ class Tracer(CountedTraces):
 
     max_graphs = 2
 
-    def repays(self, arms, steps, rounds):
+    def repays(self, runs, steps, rounds):
         return True
 
 

@@ -58,7 +58,7 @@ class Cohort:
         if self.stacked:
             for index, member in enumerate(members):
                 member.tensors = {key: all.detach()[index] for key, all in self.tensors.items()}
-        self._replayer = Replayer(self.tensors, [arm.stepper.network for arm in self._arms])
+        self._replayer = Replayer(self.tensors, [member.network for member in members])
         matrices = [p for p in self.network.model.parameters() if p.ndim > 1]
         self._smallest_matrix = min((matrix.numel() for matrix in matrices), default=0)
         self._noise = Noise(members, partial(_joined, self.stacked))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Protocol
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ablate.engine.device import own_generators
 from ablate.engine.network import Network
@@ -15,25 +15,29 @@ from ablate.engine.traces import Action, CpuTraces
 from ablate.generators import other_generators
 from ablate.protocol import Tensors
 
+# Of the change that a step makes. Kernels that add in no fixed order differ by far less.
+_TOLERANCE = 0.01
+
 
 class Recorder(Protocol):
-    tolerance: float  # by how much a graph may miss the step, as a share of the step's change
     max_graphs: int  # one for each shape of inputs
 
-    def repays(self, arms: Sequence[Network], steps: int, rounds: float) -> bool:
-        """Whether to record, for so many cohorts of so many steps. Asked before each epoch."""
+    def repays(self, runs: Sequence[Network], steps: int, rounds: float) -> bool:
+        """Whether to record for a cohort with `steps` ahead, the first of about `rounds`."""
 
     def waits(self, action: Action) -> bool:
         """Do it, and tell whether it waited for the device."""
 
     def record(self, action: Action) -> Action: ...
 
+    def agrees(self, replayed: Tensor, stepped: Tensor, before: Tensor) -> bool:
+        """Whether a graph changed a tensor as the step did."""
+
 
 class CudaGraphs:
-    tolerance = 0.01  # kernels that add in no fixed order differ by far less
     max_graphs = 2  # full batches and an epoch's last one; each holds the memory of a whole step
 
-    def repays(self, arms: Sequence[Network], steps: int, rounds: float) -> bool:
+    def repays(self, runs: Sequence[Network], steps: int, rounds: float) -> bool:
         return True
 
     def waits(self, action: Action) -> bool:
@@ -54,6 +58,10 @@ class CudaGraphs:
             action()
         return graph.replay
 
+    def agrees(self, replayed: Tensor, stepped: Tensor, before: Tensor) -> bool:
+        is_close = _distance(replayed, stepped) <= _TOLERANCE * _distance(before, stepped)
+        return is_close and torch.equal(replayed.isfinite(), stepped.isfinite())
+
 
 RECORDERS: dict[str, Recorder] = {"cuda": CudaGraphs(), "cpu": CpuTraces()}
 
@@ -71,11 +79,11 @@ class Replayer:
     Python has a part in it, and the third is taken both ways. Only a graph that agreed is used.
     """
 
-    def __init__(self, state: Tensors, arms: Sequence[Network]) -> None:
-        """The first arm's model takes the steps for all."""
-        self._state, self._arms = state, arms
-        self._model, self._device = arms[0].model, arms[0].data.device
-        self._waiting = RECORDERS.get(self._device.type) if may_replay(arms[0]) else None
+    def __init__(self, state: Tensors, runs: Sequence[Network]) -> None:
+        """The first run's model takes the steps for all."""
+        self._state, self._runs = state, runs
+        self._model, self._device = runs[0].model, runs[0].data.device
+        self._candidate = RECORDERS.get(self._device.type) if may_replay(runs[0]) else None
         self._recorder: Recorder | None = None
         self._assumed: object = None  # what the graphs take to be constant
         self._warm: set[object] = set()
@@ -83,8 +91,8 @@ class Replayer:
         self._graphs: dict[object, Action] = {}
 
     def start_epoch(self, steps_ahead: int, rounds: float) -> None:
-        if self._waiting and self._waiting.repays(self._arms, steps_ahead, rounds):
-            self._recorder, self._waiting = self._waiting, None
+        if self._candidate and self._candidate.repays(self._runs, steps_ahead, rounds):
+            self._recorder, self._candidate = self._candidate, None
         if self._recorder and self._graphs and self._assumed != self._constants():
             self._recorder = None
 
@@ -130,10 +138,7 @@ class Replayer:
         copy_into(self._state, before)
         step(inputs)
         agrees = replayed is not None and all(
-            torch.equal(replayed[key].isfinite(), value.isfinite())
-            and _distance(replayed[key], value)
-            <= recorder.tolerance * _distance(before[key], value)
-            for key, value in self._state.items()
+            recorder.agrees(replayed[key], value, before[key]) for key, value in self._state.items()
         )
         return replay if agrees else None
 
@@ -147,7 +152,7 @@ class Replayer:
             value.data_ptr()
             for module in self._model.modules()
             for value in (*vars(module).values(), *module.buffers(recurse=False))
-            if isinstance(value, torch.Tensor)
+            if isinstance(value, Tensor)
         ]
         return numbers, tensors, [value.data_ptr() for value in self._state.values()]
 
@@ -160,6 +165,6 @@ def _copies(tensors: Tensors) -> Tensors:
     return {key: value.detach().clone() for key, value in tensors.items()}
 
 
-def _distance(one: torch.Tensor, other: torch.Tensor) -> float:
+def _distance(one: Tensor, other: Tensor) -> float:
     # A method's state may hold an infinity, which stays where it is.
     return float((one.detach().float() - other.detach().float()).nan_to_num().norm())

@@ -10,6 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from ablate.engine.building import is_built_in
 from ablate.engine.call import Call
 from ablate.engine.network import Network
+from ablate.engine.recipe import Recipe
 
 Action = Callable[[], object]
 Values = dict[fx.Node, Any]  # what each operation gave in one step
@@ -18,24 +19,27 @@ Values = dict[fx.Node, Any]  # what each operation gave in one step
 _STEPS_FOR_A_TRACE = 300
 _STEPS_FOR_THE_IMPORT = 2000
 _GAIN_UNSTACKED = 1 / 3
-# Parameters times rows. Beyond it a step is all arithmetic, and a trace would only hold memory.
-_MAX_PRODUCTS = 2**27
+# Beyond these a step is all arithmetic, and recording holds all of its values at once.
+_MAX_ROWS = 512
+_MAX_PRODUCTS = 2**26  # runs x parameters x rows
 
 
 class CpuTraces:
-    # Whether a run is replayed depends on the runs before it, so it must not change one bit.
-    tolerance = 0.0
     max_graphs = 1  # an epoch's short last batch would not repay its trace
 
     def __init__(self) -> None:
         self._has_traced = False
 
-    def repays(self, arms: Sequence[Network], steps: int, rounds: float) -> bool:
-        gain = steps * (1 if arms[0].recipe.stacked else _GAIN_UNSTACKED)
+    def repays(self, runs: Sequence[Network], steps: int, rounds: float) -> bool:
+        first, rows = runs[0], runs[0].setup.batch_size
+        gain = steps * (1 if first.recipe.stacked else _GAIN_UNSTACKED)
         return (
             gain >= _STEPS_FOR_A_TRACE
             and (self._has_traced or gain * rounds >= _STEPS_FOR_THE_IMPORT)
-            and all(map(_suits, arms))
+            and rows <= _MAX_ROWS
+            and len(runs) * sum(map(torch.numel, first.model.parameters())) * rows <= _MAX_PRODUCTS
+            and all(parameter.ndim <= 2 for parameter in first.model.parameters())  # dense layers
+            and all(_traces_faithfully(run.recipe) for run in runs)
         )
 
     def waits(self, action: Action) -> bool:
@@ -53,19 +57,22 @@ class CpuTraces:
         _fold_views(traced, interpreter.env)
         return torch.inference_mode()(traced.forward)
 
+    def agrees(self, replayed: Tensor, stepped: Tensor, before: Tensor) -> bool:
+        # Whether a run is replayed depends on the rest of its study, so no bit may show it.
+        return torch.allclose(replayed, stepped, rtol=0, atol=0, equal_nan=True)
 
-def _suits(network: Network) -> bool:
+
+def _traces_faithfully(recipe: Recipe) -> bool:
     """Only our own code is known to keep nothing in Python, which a trace would freeze."""
-    recipe, model = network.recipe, network.model
     return (
         is_built_in(recipe.model)
         and all(
-            type(method).__module__.startswith("ablate.")
-            and not any(isinstance(value, Call) for value in vars(method).values())
-            for method in recipe.methods.values()
+            type(part).__module__.startswith("ablate.")
+            and not any(isinstance(value, Call) for value in vars(part).values())
+            for part in (recipe.trainer, *recipe.methods.values())
         )
-        and all(parameter.ndim <= 2 for parameter in model.parameters())  # no convolution
-        and sum(map(torch.numel, model.parameters())) * network.setup.batch_size <= _MAX_PRODUCTS
+        # Tracing turns autocast's cache off, and a shared weight's gradient then rounds otherwise.
+        and recipe.trainer.precision == "fp32"
     )
 
 

@@ -133,3 +133,8 @@ def test_a_cohort_and_its_graphs_go_without_the_collector():
         assert cohort() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(("replayed", "agrees"), [(2.005, True), (2.02, False), (torch.nan, False)])
+def test_a_cuda_graph_may_miss_a_hundredth_of_the_steps_change(replayed, agrees):
+    assert replay.CudaGraphs().agrees(*map(torch.tensor, (replayed, 2.0, 1.0))) == agrees

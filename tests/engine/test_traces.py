@@ -9,6 +9,7 @@ from torch import nn
 from ablate.engine import replay
 from ablate.engine.call import Call
 from ablate.engine.network import Network
+from ablate.engine.optimizers import SGD
 from ablate.engine.resident import Resident
 from ablate.engine.traces import CpuTraces
 from ablate.protocol import Fit
@@ -68,15 +69,19 @@ def test_a_search_counts_its_later_waves(monkeypatch, epochs, is_replayed):
 
 
 def test_only_the_first_trace_must_repay_the_import():
-    traces, arms = CpuTraces(), [network(recipe(stacked=True))]
-    assert not traces.repays(arms, 1000, rounds=1)
+    traces, runs = CpuTraces(), [network(recipe(stacked=True))]
+    assert not traces.repays(runs, 1000, rounds=1)
     traces.record(lambda: None)
-    assert traces.repays(arms, 1000, rounds=1)
-    assert not traces.repays(arms, 100, rounds=100)
+    assert traces.repays(runs, 1000, rounds=1)
+    assert not traces.repays(runs, 100, rounds=100)
 
 
 class Own(L2):
     elementwise = True
+
+
+class OwnTrainer(SGD):
+    pass
 
 
 def own_model():
@@ -89,14 +94,27 @@ def own_model():
         (("model=deep_mlp", "regularizer=[l1,dropout]"), {}, True),
         (("model=cnn",), {}, False),
         (("model.hidden=[2048,2048]",), {}, False),
+        (("model=linear", "trainer.batch_size=1024"), {}, False),
+        (("trainer.precision=bf16",), {}, False),
+        ((), {"trainer": OwnTrainer(**vars(recipe().trainer))}, False),
         ((), {"model": Call(own_model)}, False),
-        ((), {"methods": {"regularizer.own": Own(lam=0.1)}}, False),
         (("augmentation=custom", "augmentation.custom._target_=torch.nn.Dropout"), {}, False),
     ],
 )
 def test_only_small_dense_steps_of_our_own_code_are_replayed(overrides, changes, is_replayed):
-    arms = [network(recipe()), network(recipe(*overrides, **changes))]
-    assert CpuTraces().repays(arms, 10_000, rounds=1) == is_replayed
+    runs = [network(recipe(*overrides, **changes))]
+    assert CpuTraces().repays(runs, 10_000, rounds=1) == is_replayed
+
+
+def test_one_arm_with_a_users_method_keeps_its_stack_from_being_replayed():
+    arms = [recipe(), recipe(methods={"regularizer.own": Own(lam=0.1)})]
+    assert not CpuTraces().repays(list(map(network, arms)), 10_000, rounds=1)
+
+
+@pytest.mark.parametrize(("replayed", "agrees"), [(1e-30, True), (2e-30, False)])
+def test_the_least_difference_counts_and_a_diverged_neighbour_does_not(replayed, agrees):
+    one, other = (torch.tensor([value, torch.nan, torch.inf]) for value in (replayed, 1e-30))
+    assert CpuTraces().agrees(one, other, before=torch.ones(3)) == agrees
 
 
 @pytest.mark.parametrize(("regularizer", "replays"), [("l2", 2 * 134 - 2), ("early_stopping", 0)])
