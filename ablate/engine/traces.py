@@ -1,5 +1,6 @@
 """Replaying a step on a CPU as a list of kernels, without the modules, vmap or autograd."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,6 +48,8 @@ class CpuTraces:
         return False  # `make_fx` itself refuses a step that reads a value that it computed
 
     def record(self, action: Action) -> Action:
+        if self._has_traced:
+            gc.collect()  # the last trace's cycles still hold its cohort's tensors
         self._has_traced = True
         traced = make_fx(lambda: action())()
         interpreter = fx.Interpreter(traced, garbage_collect_values=False)
