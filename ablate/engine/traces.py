@@ -52,12 +52,10 @@ class CpuTraces:
             gc.collect()  # the last trace's cycles still hold its cohort's tensors
         self._has_traced = True
         traced = make_fx(lambda: action())()
-        interpreter = fx.Interpreter(traced, garbage_collect_values=False)
-        with torch.no_grad():
-            interpreter.run()
-        if any(_changes_layout(node, interpreter.env) for node in traced.graph.nodes):
+        values = _values(traced)
+        if any(_changes_layout(node, values) for node in traced.graph.nodes):
             raise RuntimeError("The step's tensors may change shape.")
-        _fold_views(traced, interpreter.env)
+        _fold_views(traced, values)
         return torch.inference_mode()(traced.forward)
 
     def agrees(self, replayed: Tensor, stepped: Tensor, before: Tensor) -> bool:
@@ -77,6 +75,15 @@ def _traces_faithfully(recipe: Recipe) -> bool:
         # Tracing turns autocast's cache off, and a shared weight's gradient then rounds otherwise.
         and recipe.trainer.precision == "fp32"
     )
+
+
+@torch.no_grad()
+def _values(traced: fx.GraphModule) -> Values:
+    interpreter = fx.Interpreter(traced)
+    # Its own `run` makes a progress bar, whose semaphore a worker would leave behind.
+    for node in traced.graph.nodes:
+        interpreter.env[node] = interpreter.run_node(node)
+    return interpreter.env
 
 
 def _changes_layout(node: fx.Node, values: Values) -> bool:

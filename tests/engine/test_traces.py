@@ -68,6 +68,11 @@ def test_a_search_counts_its_later_waves(monkeypatch, epochs, is_replayed):
     assert traces.replays == is_replayed * 4 * (16 * epochs - 2)
 
 
+def test_recording_makes_no_progress_bar_and_so_no_semaphore(monkeypatch):
+    monkeypatch.setattr("tqdm.tqdm.get_lock", lambda: pytest.fail("a lock was made"))
+    CpuTraces().record(lambda: torch.ones(2) * 2)
+
+
 def test_only_the_first_trace_must_repay_the_import():
     traces, runs = CpuTraces(), [network(recipe(stacked=True))]
     assert not traces.repays(runs, 1000, rounds=1)
