@@ -26,6 +26,7 @@ from ablate.study.build.data import build_data
 from ablate.study.build.recipe import build_recipe
 from ablate.study.config import resolved
 from ablate.study.listener import Listener
+from ablate.testing.rig import Rig
 
 ROOT = Path(__file__).parents[1]
 CPU = torch.device("cpu")
@@ -92,6 +93,12 @@ def config(*overrides):
 
 def recipe(*overrides, **changes):
     return dataclasses.replace(build_recipe(config(*overrides)), **changes)
+
+
+def rig_that_replays(override):
+    """A step is recorded only when it comes for the third time, and boosting's fits are short."""
+    longer = ["regularizer.boosting.epoch_share=1"] if override == "regularizer=boosting" else []
+    return Rig.on_first_problem(recipe(override, *longer).methods)
 
 
 @functools.cache

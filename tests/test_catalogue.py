@@ -11,7 +11,7 @@ from ablate.errors import InputError
 from ablate.hashing import digest
 from ablate.testing import check_regularizer
 from scripts import check_pairs, method_cards
-from tests.support import ROOT, recipe
+from tests.support import ROOT, RUNNABLE, recipe
 
 every_option = pytest.mark.parametrize("option", options(), ids=lambda option: option.override)
 
@@ -66,7 +66,7 @@ def test_a_pair_trains_or_is_refused_at_launch(pair):
 
 
 def test_the_order_of_regularizers_does_not_matter():
-    names = [o.name for o in options() if o.group == "regularizer" and "???" not in o.node.values()]
+    names = [o.name for o in options() if o.group == "regularizer" and o.override in RUNNABLE]
     forward, backward = (recipe(f"regularizer=[{','.join(n)}]") for n in (names, names[::-1]))
     assert len(forward.methods) == len(names)
     assert digest(forward) == digest(backward)

@@ -19,12 +19,10 @@ from ablate.engine.rehearsal import rehearse
 from ablate.engine.resident import Resident
 from ablate.protocol import Fit, Random
 from ablate.testing.rig import Rig, recipe_of
-from tests.support import CPU, RUNNABLE, dataset, recipe, study, weights
+from tests.support import CPU, RUNNABLE, dataset, recipe, rig_that_replays, study, weights
 
 GPU = torch.device("cuda")
 WAITS_FOR_THE_GPU = {"regularizer=nuclear"}
-# A step is recorded only when it comes for the third time.
-LONG_ENOUGH = {"regularizer=boosting": ["regularizer.boosting.epoch_share=1"]}
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -92,7 +90,7 @@ def test_a_step_stays_on_its_device_and_reads_no_value(same_noise, monkeypatch, 
 @needs_gpu
 @pytest.mark.parametrize("override", RUNNABLE)
 def test_training_on_a_gpu_equals_that_on_a_cpu(same_noise, exact_kernels, replays, override):
-    rig = Rig.on_first_problem(recipe_of(override, *LONG_ENOUGH.get(override, ())).methods)
+    rig = rig_that_replays(override)
     expected = rig.train([rig.run(seed) for seed in (0, 1)])
     with training_settings(GPU, threads=1):
         on_gpu = dataclasses.replace(rig, data=Resident(rig.data.dataset, GPU))

@@ -14,11 +14,12 @@ from ablate.cli.catalogue import options
 from ablate.engine import noise
 from ablate.protocol import Method, Strength
 from ablate.testing.rig import Rig, recipe_of
+from tests.support import RUNNABLE
 
 NOISY = [
     option.override
     for option in options()
-    if "???" not in option.node.values()
+    if option.override in RUNNABLE
     and "_target_" in option.node
     and get_class(option.node["_target_"]).draw is not Method.draw
 ]

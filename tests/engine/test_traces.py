@@ -14,11 +14,17 @@ from ablate.engine.resident import Resident
 from ablate.engine.traces import CpuTraces
 from ablate.protocol import Fit
 from ablate.regularizers.penalties import L2
-from ablate.testing.rig import Rig
-from tests.support import CPU, RUNNABLE, CountedTraces, Tracer, dataset, fit, recipe, study
-
-# Full batches only come twice an epoch, and a step is recorded when it comes for the third time.
-TOO_SHORT = {"regularizer=boosting"}
+from tests.support import (
+    CPU,
+    RUNNABLE,
+    CountedTraces,
+    Tracer,
+    dataset,
+    fit,
+    recipe,
+    rig_that_replays,
+    study,
+)
 
 
 def network(trained):
@@ -27,14 +33,14 @@ def network(trained):
 
 @pytest.mark.parametrize("override", RUNNABLE)
 def test_replaying_a_method_changes_no_bit(monkeypatch, override):
-    rig = Rig.on_first_problem(recipe(override).methods)
+    rig = rig_that_replays(override)
     (expected,) = rig.train([rig.run()])
     monkeypatch.setitem(replay.RECORDERS, "cpu", tracer := Tracer())
     tracer.max_graphs = 1
     (found,) = rig.train([rig.run()])
     torch.testing.assert_close(found.members, expected.members, atol=0, rtol=0)
     assert found.record.history == expected.record.history
-    assert tracer.replays > 1 or override in TOO_SHORT
+    assert tracer.replays > 1
 
 
 def test_a_view_follows_its_tensor_from_step_to_step():
